@@ -18,6 +18,11 @@ func inBackground(plan hostPlan) hostPlan {
 	return plan
 }
 
+func timingOut(plan hostPlan, after time.Duration) hostPlan {
+	plan.FunctionTimeout = after
+	return plan
+}
+
 // hostRegressions are scenarios that lastcall once failed. They are written out,
 // as a seed means something else after any change to the generator.
 func hostRegressions() map[string]scenario {
@@ -66,6 +71,10 @@ func hostRegressions() map[string]scenario {
 		"the shutdown ends a custom handler, which fails its invocation": {
 			Workload: functions, Stop: moment{After: started, Delay: 500 * ms}, Cancel: 500 * ms,
 			Host: oneMessage(host.Config{Runtime: host.Custom, SettleDelay: ms, LogLag: 100 * ms}, endless),
+		},
+		"an in-process time-out is fatal in the shutdown that SIGQUIT began": {
+			Workload: functions, Stop: moment{After: started, Delay: 400 * ms}, Cancel: 200 * ms, Fault: timedOut,
+			Host: timingOut(oneMessage(host.Config{Runtime: host.InProcess, SettleDelay: endless}, endless), time.Second),
 		},
 		"a host that was started with & is killed while its counters hang": {
 			Workload: functions, Grace: 6 * time.Second, Stop: moment{After: started, Delay: 500 * ms}, Fault: hang,

@@ -48,6 +48,9 @@ func Settle(state State, facts *Facts, end Exit, now time.Time) Account {
 	if d.Stop.First.At.After(d.Host.StoppedAt) { // a signal that came after the stop gave no call more time
 		d.Stop.DelayEnds = time.Time{}
 	}
+	if d.Host.FailedInShutdown && !d.IsDrained && len(d.losses(end)) > 0 {
+		d.Host.Fatal = "" // the stop had already given that work up, so the error is not why it was lost
+	}
 	account := Account{Failure: d.failure(end), Losses: d.losses(end)}
 	account.Notes = d.notes(account.Losses)
 	mayHaveUnloggedWork := (!d.Counters.UnloggedSince.IsZero() || !d.ConsoleTrusted()) && !d.StorageShowsAll()

@@ -94,6 +94,37 @@ func TestWhatAHostThatWasStoppedMayHaveLost(t *testing.T) {
 	}
 }
 
+func TestAFatalErrorIsNotBlamedForWorkThatTheStopHadGivenUp(t *testing.T) {
+	type verdict struct {
+		failure outcome.Reason
+		fate    outcome.Fate
+	}
+	for name, test := range map[string]struct {
+		fatalComesFirst, isDrained, isBusy bool
+		want                               verdict
+	}{
+		"after a cut-off":         {isBusy: true, want: verdict{"", outcome.Cancelled}},
+		"before the cut-off":      {fatalComesFirst: true, isBusy: true, want: verdict{outcome.WorkloadCrashed, outcome.Abandoned}},
+		"after a complete drain":  {isDrained: true, isBusy: true, want: verdict{outcome.WorkloadCrashed, outcome.Abandoned}},
+		"with no loss to explain": {want: verdict{outcome.WorkloadCrashed, ""}},
+	} {
+		setup := Setup{Settings: ledger.Settings{Limits: limits.Default()}}
+		book, fatal := ledger.New(workload.NewTracker(), setup.Settings), console.Event{Kind: console.Fatal, Cause: "a time-out"}
+		if test.isBusy {
+			book.Record(console.Event{Kind: console.Started, Function: "orders", ID: "1"}, epoch)
+		}
+		if test.fatalComesFirst {
+			book.Record(fatal, epoch)
+		}
+		book.Stopping(epoch.Add(time.Second))
+		book.Record(fatal, epoch.Add(2*time.Second))
+		account := Settle(State{IsDrained: test.isDrained}, &Facts{Facts: book.Facts(), Setup: setup}, Exit{}, epoch.Add(3*time.Second))
+		if got := (verdict{account.Failure.Reason, firstFate(account)}); got != test.want {
+			t.Errorf("%s: got %+v", name, account)
+		}
+	}
+}
+
 func firstFate(account Account) outcome.Fate {
 	if len(account.Losses) == 0 {
 		return ""

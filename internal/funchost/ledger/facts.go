@@ -102,6 +102,8 @@ type Host struct {
 
 	// Fatal quotes the error for which the host shuts down, and Abort an exception that ended a .NET process.
 	Fatal, Abort string
+	// FailedInShutdown says that Fatal first showed after StoppedAt.
+	FailedInShutdown bool
 	// StoppedAt is when lastcall began to stop the host. ShuttingDown says that the host has logged that it obeys.
 	StoppedAt    time.Time
 	ShuttingDown bool

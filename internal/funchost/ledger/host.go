@@ -46,6 +46,9 @@ func (l *Ledger) recordLifeCycle(event console.Event, now time.Time) {
 			l.endDrain(now)
 		}
 	case console.Fatal:
+		if host.Fatal == "" {
+			host.FailedInShutdown = !host.StoppedAt.IsZero()
+		}
 		host.Fatal = event.Cause
 	case console.Aborted:
 		host.Abort = event.Cause
