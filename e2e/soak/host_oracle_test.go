@@ -134,19 +134,19 @@ func (j hostJudge) toldAt() time.Time {
 	return j.signalAt
 }
 
-// lastDrain returns when the last job host could first be drained, and when it was.
+// lastDrain returns when the last job host from before the stop could first be drained, and when it was.
 func (j hostJudge) lastDrain() (possible, drained time.Time) {
-	lastStart := j.Last(host.Initialized).At
+	lastStart, listening := j.lastBefore(j.stoppedAt, host.Initialized), j.lastBefore(j.stoppedAt, host.Listening)
 	for _, drain := range slices.Backward(j.Of(host.DrainBegan)) {
 		if drain.At.After(lastStart) && drain.At.Before(j.stoppedAt) {
 			drained = drain.At
 		}
 	}
 	cannotCountJobs := j.Host.Config.Faults.HideLogs == "Function" && j.MaxJobs > 0
-	if !j.Has(host.PortOpened) || !j.Has(host.Listening) || cannotCountJobs {
+	if !j.Has(host.PortOpened) || !happenedBy(lastStart, listening) || cannotCountJobs {
 		return time.Time{}, drained
 	}
-	possible = latest(j.first(host.PortOpened), j.Last(host.Listening).At)
+	possible = latest(j.first(host.PortOpened), listening)
 	if happenedBy(j.first(host.DrainBegan), lastStart) { // the new job host's drain waits behind that of the old one
 		possible = latest(possible, cmp.Or(j.first(host.Drained), j.stoppedAt))
 	}
