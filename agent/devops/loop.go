@@ -40,6 +40,8 @@ type loop struct {
 	listeners []listener.Instance
 	view      listener.Assessment
 	state     drain.State
+	// awaitsJob says that the latest decision waited for a job that the service has assigned.
+	awaitsJob bool
 	service   service
 	upkeep    upkeep
 	report    reporter
@@ -126,8 +128,10 @@ func (l *loop) look() {
 
 func (l *loop) situation() listener.Situation {
 	_, job := l.watch.Jobs()
+	record := l.findRecord()
 	return listener.Situation{
-		Phase: l.phase, IsBusy: job.Progress != drain.NoJob, CanAsk: l.findRecord() != nil, IsRemoved: l.state.Membership() != drain.InPool,
+		Phase: l.phase, IsBusy: job.Progress != drain.NoJob, CanAsk: record != nil, IsRemoved: l.state.Membership() != drain.InPool,
+		MeansToRemove: l.phase != drain.Serving && record != nil && !record.Permanent && !l.service.isFailing && !l.awaitsJob,
 	}
 }
 
@@ -148,7 +152,7 @@ func (l *loop) decide(outOfTime bool) time.Duration {
 	}
 	facts, before := l.facts(outOfTime), l.state
 	state, decision := drain.Decide(before, facts, l.clock.now())
-	l.state = state
+	l.state, l.awaitsJob = state, decision.AwaitsJob
 	l.report.decision(before, state, facts.Answer.Call, decision)
 	if wasDeleted := state.Membership() == drain.RemovedByOther && before.Membership() == drain.InPool; wasDeleted {
 		l.report.deletion(l.phase == drain.Serving && !l.view.MayHaveRemoved)

@@ -29,8 +29,8 @@ type service struct {
 	cancel  context.CancelFunc
 
 	answer drain.Answer
-	// isAnswering says that the latest call got through.
-	isAnswering bool
+	// isAnswering says that the latest call got through, and isFailing that it did not. Before the first, neither holds.
+	isAnswering, isFailing bool
 }
 
 func (s *service) isCalling() bool { return s.calling != drain.Wait }
@@ -95,7 +95,8 @@ func (s *service) noteReply(err error) drain.Reply {
 	default:
 		reply = drain.Unreachable
 	}
-	if s.isAnswering = reply != drain.Rejected && reply != drain.Unreachable; !s.isAnswering {
+	s.isFailing = reply == drain.Rejected || reply == drain.Unreachable
+	if s.isAnswering = !s.isFailing; s.isFailing {
 		s.Tracker.ServiceCallFailed()
 	}
 	if reply != drain.Unreachable {

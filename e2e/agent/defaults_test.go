@@ -130,10 +130,7 @@ func TestAnIdleStopIsCleanUnderAScriptThatSkipsCertificateChecks(t *testing.T) {
 
 func TestASuccessfulOneShotRunPrintsNothingLikeAnError(t *testing.T) {
 	inBothModes(t, func(t *testing.T, start starter) {
-		// The script's removal must be slower than lastcall's two calls, even on a busy machine, or the two can cross.
-		slowRemoval := harness.TempDir(t) + "/slow-removal"
-		harness.WriteFile(t, slowRemoval, `[[ ${1-} != remove ]] || sleep 3`, 0o644)
-		r := start(withQuirks(t, agent.Quirks{StopDelay: moment / 2}).env("BASH_ENV="+slowRemoval), "--once", "--grace", "1h")
+		r := start(withQuirks(t, agent.Quirks{StopDelay: moment / 2}), "--once", "--grace", "1h")
 		r.finish(r.busy())
 		output := regexp.MustCompile(`(?m)^.*(token's file|0 failed).*$`).ReplaceAllString(r.pod.Output(), "")
 		if found := regexp.MustCompile(`(?im)^.*(error|fail|terminated|no agent found).*$`).FindAllString(output, -1); found != nil {

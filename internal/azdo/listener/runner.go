@@ -31,6 +31,8 @@ type Situation struct {
 	IsBusy bool
 	// CanAsk says that lastcall has a credential and a registration, and IsRemoved that the agent is known to be out of its pool.
 	CanAsk, IsRemoved bool
+	// MeansToRemove says that a drain is under way, and that nothing known keeps lastcall from removing the agent.
+	MeansToRemove bool
 }
 
 // Assessment is a runner's view.

@@ -46,6 +46,7 @@ func (s *Script) Assess(now listener.Situation) listener.Assessment {
 	if now.Phase != drain.Serving && !now.IsBusy {
 		s.hook.release()
 	}
+	s.hook.reserveRemoval(now.MeansToRemove && !s.isReleased.Load())
 	if len(s.strangers) > 0 {
 		s.watch.DistrustJobLines() // they may be another listener's
 		s.end(exit.Usage, outcome.BadSetup, severalAgents)

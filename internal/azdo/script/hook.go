@@ -86,6 +86,17 @@ func (h hook) sawRegistering() bool {
 // release makes run.sh exit 0 from now on, so that a script under `set -e` goes on to its closing steps.
 func (h hook) release() { h.raise("released") }
 
+// reserveRemoval makes a `config.sh remove` that follows run.sh wait for lastcall's removal. If the two crossed, the
+// script's would fail, and start.sh then pauses for 30 s.
+func (h hook) reserveRemoval(isReserved bool) {
+	const flag = "reserved"
+	if isReserved {
+		h.raise(flag)
+	} else if h.folder != "" {
+		_ = os.Remove(filepath.Join(h.folder, flag)) // the hook's wait has a limit of its own
+	}
+}
+
 // takeOverRemoval makes config.sh find no registration from now on. Until then, the script can still read the files.
 // It reports false if the hook does not reach the agent's scripts.
 func (h hook) takeOverRemoval() bool { return h.status() != "" && h.raise("taken-over") }

@@ -38,6 +38,8 @@ type Script struct {
 
 	// The output pumps set these while no listener runs.
 	hasListener, sawRejection, sawRefusal atomic.Bool
+	// isReleased says that the stop has decided who removes the agent.
+	isReleased atomic.Bool
 
 	survey listener.Survey
 	// root is the agent's folder, once a program of the agent's has shown it.

@@ -65,6 +65,8 @@ func (s *Script) Release(root string, takeOver bool) {
 	if takeOver && !s.hook.takeOverRemoval() {
 		s.Erase(root)
 	}
+	s.isReleased.Store(true)
+	s.watch.Wake()
 }
 
 // Erase removes the script's registration files.
