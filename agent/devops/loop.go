@@ -131,7 +131,7 @@ func (l *loop) situation() listener.Situation {
 	record := l.findRecord()
 	return listener.Situation{
 		Phase: l.phase, IsBusy: job.Progress != drain.NoJob, CanAsk: record != nil, IsRemoved: l.state.Membership() != drain.InPool,
-		MeansToRemove: l.phase != drain.Serving && record != nil && !record.Permanent && !l.service.isFailing && !l.awaitsJob,
+		AwaitsJob: l.awaitsJob, MeansToRemove: record != nil && !record.Permanent && !l.service.isFailing(),
 	}
 }
 

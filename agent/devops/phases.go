@@ -72,7 +72,7 @@ func (l *loop) beginStop(ctx context.Context) (stop stopping) {
 		l.watch.BeginStop()
 		record, isInPool := l.findRecord(), l.state.Membership() == drain.InPool
 		stop = stopping{job: l.jobs.running, timeout: listener.SessionTimeout, mayTakeJob: record == nil && !l.watch.WasHeard() && len(l.watch.Workers()) == 0}
-		stop.canRemove = record != nil && !record.Permanent && (!isInPool || l.service.isAnswering)
+		stop.canRemove = record != nil && !record.Permanent && (!isInPool || l.service.hasAnswered && !l.service.isFailing())
 		if !isInPool || l.Tracker.Status().Stuck {
 			stop.timeout = listener.RemovedTimeout
 		}

@@ -29,13 +29,17 @@ type service struct {
 	cancel  context.CancelFunc
 
 	answer drain.Answer
-	// isAnswering says that the latest call got through, and isFailing that it did not. Before the first, neither holds.
-	isAnswering, isFailing bool
+	// hasAnswered says that some call has got through.
+	hasAnswered bool
+	// callFailed and deleteFailed are about the latest call and the latest deletion, which a good read says nothing of.
+	callFailed, deleteFailed bool
 }
 
 func (s *service) isCalling() bool { return s.calling != drain.Wait }
 
 func (s *service) isReading() bool { return s.calling == drain.ReadAgent }
+
+func (s *service) isFailing() bool { return s.callFailed || s.deleteFailed }
 
 func (s *service) takeAnswer() (answer drain.Answer) {
 	answer, s.answer = s.answer, drain.Answer{}
@@ -64,7 +68,7 @@ func (s *service) call(record *enrol.Record, action drain.Action, phase drain.Ph
 		return func() {
 			s.calling, s.answer = drain.Wait, answerFrom(action, work)
 			if !wasCutShort {
-				s.answer.Reply = s.noteReply(err)
+				s.answer.Reply = s.noteReply(action, err)
 				s.report.call(action, s.answer.Reply, err, phase)
 			}
 		}
@@ -82,7 +86,7 @@ func perform(ctx context.Context, record *enrol.Record, action drain.Action) (po
 }
 
 // noteReply sorts a call's error, and tells the tracker.
-func (s *service) noteReply(err error) drain.Reply {
+func (s *service) noteReply(call drain.Action, err error) drain.Reply {
 	reply := drain.OK
 	switch {
 	case err == nil:
@@ -95,9 +99,12 @@ func (s *service) noteReply(err error) drain.Reply {
 	default:
 		reply = drain.Unreachable
 	}
-	s.isFailing = reply == drain.Rejected || reply == drain.Unreachable
-	if s.isAnswering = !s.isFailing; s.isFailing {
+	if s.callFailed = reply == drain.Rejected || reply == drain.Unreachable; s.callFailed {
 		s.Tracker.ServiceCallFailed()
+	}
+	s.hasAnswered = s.hasAnswered || !s.callFailed
+	if call == drain.Delete {
+		s.deleteFailed = s.callFailed
 	}
 	if reply != drain.Unreachable {
 		s.Tracker.CredentialChecked(reply != drain.Rejected)

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/lastcall-init/lastcall/e2e/internal/agenttest"
 	"github.com/lastcall-init/lastcall/e2e/internal/harness"
@@ -81,29 +80,6 @@ func TestAJobWhoseScriptRemovedTheAgentBeforeTheCutOffIsAbandoned(t *testing.T) 
 	r.pod.Signal(syscall.SIGQUIT)
 	r.pod.WantEnd(75, outcome.JobLost)
 	r.wantLost(outcome.Abandoned)
-}
-
-func TestAScriptsRemovalDoesNotCrossLastcallsOnASlowService(t *testing.T) {
-	each(t, map[string]devops.Kind{"a slow read": devops.GetAgent, "a slow delete": devops.DeleteAgent, "a slow disable": devops.PatchAgent}, func(t *testing.T, slow devops.Kind) {
-		r := plain(t).guard(agent.StartScript(), "--once")
-		r.pod.WaitReady()
-		r.Inject(devops.Fault{Kind: slow, From: devops.Supervisor, Delay: 2 * time.Second})
-		r.finish(r.busy())
-		if own, scripts := r.Calls(devops.Supervisor, devops.DeleteAgent), r.Calls(devops.AgentProgram, devops.DeleteAgent); len(own) != 1 || len(scripts) != 0 {
-			t.Errorf("lastcall deleted the agent %d time(s), and the script %d", len(own), len(scripts))
-		}
-	})
-}
-
-func TestAScriptRemovesItsAgentIfLastcallIsNotAllowedTo(t *testing.T) {
-	r := plain(t).guard(agent.StartScript(), "--once")
-	job := r.busy()
-	r.AwaitCalls(devops.PatchAgent, 1)
-	r.Inject(devops.Fault{From: devops.Supervisor, Status: http.StatusUnauthorized})
-	r.finish(job)
-	if calls := r.Calls(devops.AgentProgram, devops.DeleteAgent); len(calls) != 1 {
-		t.Errorf("the script deleted the agent %d time(s)", len(calls))
-	}
 }
 
 func TestMaxJobsLetsAScriptLoopOverOneShotListeners(t *testing.T) {

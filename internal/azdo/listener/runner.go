@@ -31,7 +31,9 @@ type Situation struct {
 	IsBusy bool
 	// CanAsk says that lastcall has a credential and a registration, and IsRemoved that the agent is known to be out of its pool.
 	CanAsk, IsRemoved bool
-	// MeansToRemove says that a drain is under way, and that nothing known keeps lastcall from removing the agent.
+	// AwaitsJob says that a drain waits for a job that the service has assigned.
+	AwaitsJob bool
+	// MeansToRemove says that the agent is lastcall's to remove, and that no call has shown that it cannot.
 	MeansToRemove bool
 }
 

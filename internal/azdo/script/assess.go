@@ -46,7 +46,10 @@ func (s *Script) Assess(now listener.Situation) listener.Assessment {
 	if now.Phase != drain.Serving && !now.IsBusy {
 		s.hook.release()
 	}
-	s.hook.reserveRemoval(now.MeansToRemove && !s.isReleased.Load())
+	// A job that waits may need the script's next listener, so the script is then not kept waiting.
+	isWindingUp := now.Phase != drain.Serving && !now.AwaitsJob && !s.isReleased.Load()
+	s.hook.set(holdRegistering, isWindingUp)
+	s.hook.set(holdRemoval, isWindingUp && now.MeansToRemove)
 	if len(s.strangers) > 0 {
 		s.watch.DistrustJobLines() // they may be another listener's
 		s.end(exit.Usage, outcome.BadSetup, severalAgents)

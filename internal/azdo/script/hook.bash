@@ -12,8 +12,9 @@ if [[ -e $lastcall_root/bin/Agent.Listener && ${0##*/} =~ ^(run|run-docker|confi
 	eval "${lastcall_traps-}" # any other signal stays ignored
 	unset lastcall_restarted lastcall_traps
 	if [[ ${0##*/} == config.sh ]]; then
-		for _ in {1..300}; do # for up to 30 s, lastcall's removal goes first
-			[[ ${1-} == remove && -e $lastcall_folder/reserved && $(<"$lastcall_folder/status") != running ]] || break
+		for _ in {1..300}; do # up to 30 s for a drain to end
+			[[ ${1-} == remove && -e $lastcall_folder/hold-removal || ${1-} != remove && -e $lastcall_folder/hold-registering && ! -e $lastcall_root/.agent ]] || break
+			[[ $(<"$lastcall_folder/status") != running ]] || break
 			sleep 0.1
 		done
 		[[ ! -e $lastcall_folder/taken-over ]] || rm -f "$lastcall_root"/.agent "$lastcall_root"/.credentials* # lastcall removes the agent

@@ -28,6 +28,14 @@ var hookText string
 // RestartVerb is the first argument with which the hook calls lastcall. It is not for people.
 const RestartVerb = "--restart-agent-script"
 
+// While one of these flags is raised, a config.sh that follows run.sh waits.
+const (
+	// holdRemoval lets lastcall's removal go first. If the two crossed, the script's would fail, and start.sh then pauses for 30 s.
+	holdRemoval = "hold-removal"
+	// holdRegistering keeps a script that loops from registering a new agent, which would take jobs, before a slow drain has ended.
+	holdRegistering = "hold-registering"
+)
+
 // hook is a folder with the text that bash reads, and the files through which that text and lastcall talk.
 // The zero value is a hook that could not be installed.
 type hook struct{ folder string }
@@ -86,23 +94,20 @@ func (h hook) sawRegistering() bool {
 // release makes run.sh exit 0 from now on, so that a script under `set -e` goes on to its closing steps.
 func (h hook) release() { h.raise("released") }
 
-// reserveRemoval makes a `config.sh remove` that follows run.sh wait for lastcall's removal. If the two crossed, the
-// script's would fail, and start.sh then pauses for 30 s.
-func (h hook) reserveRemoval(isReserved bool) {
-	const flag = "reserved"
-	if isReserved {
-		h.raise(flag)
-	} else if h.folder != "" {
-		_ = os.Remove(filepath.Join(h.folder, flag)) // the hook's wait has a limit of its own
-	}
-}
-
 // takeOverRemoval makes config.sh find no registration from now on. Until then, the script can still read the files.
 // It reports false if the hook does not reach the agent's scripts.
 func (h hook) takeOverRemoval() bool { return h.status() != "" && h.raise("taken-over") }
 
 func (h hook) raise(flag string) bool {
 	return h.folder != "" && os.MkdirAll(filepath.Join(h.folder, flag), 0o755) == nil
+}
+
+func (h hook) set(flag string, isRaised bool) {
+	if isRaised {
+		h.raise(flag)
+	} else if h.folder != "" {
+		_ = os.Remove(filepath.Join(h.folder, flag)) // the hook's wait has a limit of its own
+	}
 }
 
 func (h hook) remove() { _ = os.RemoveAll(h.folder) } // the state folder is temporary anyway
