@@ -128,7 +128,11 @@ func (j agentJudge) toldAt() time.Time {
 	if told.IsZero() {
 		return told
 	}
-	return latest(told, j.listenedAt)
+	listenedAt := j.listenedAt
+	if len(j.jobs) > 0 { // a job that waits is assigned before the call that opens the session is answered
+		listenedAt = earliest(listenedAt, j.jobs[0].Assigned.Add(-time.Microsecond))
+	}
+	return latest(told, listenedAt)
 }
 
 // recovery is short for a prompt listener, and for faults that pass.

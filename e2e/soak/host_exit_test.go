@@ -52,6 +52,10 @@ func (j hostJudge) failureCodes() (codes []int, mustFail bool) {
 	switch {
 	case !j.diedAt.IsZero():
 		wasEnding := happenedBy(j.toldAt(), j.diedAt.Add(reaction+j.stall)) || j.Idle > 0 && j.Has(host.DrainBegan) && !j.isUnfit()
+		// If the cut-off comes before the records of the host's end, they read like the result of the cut-off.
+		if len(j.deliveries) > 0 && j.outOfTime(j.diedAt.Add(j.Host.Config.LogLag+signalToShutdown+j.stall)) {
+			return []int{70, 75}, !wasEnding
+		}
 		return []int{70}, !wasEnding
 	case j.isUnfit():
 		return []int{64, 69, 70}, unasked
