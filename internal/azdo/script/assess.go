@@ -43,13 +43,9 @@ const (
 
 // Assess implements listener.Runner.
 func (s *Script) Assess(now listener.Situation) listener.Assessment {
-	if now.Phase != drain.Serving && !now.IsBusy {
-		s.hook.release()
+	if now.Phase != drain.Serving {
+		s.tellHookOfDrain(now)
 	}
-	// A job that waits may need the script's next listener, so the script is then not kept waiting.
-	isWindingUp := now.Phase != drain.Serving && !now.AwaitsJob && !s.isReleased.Load()
-	s.hook.set(holdRegistering, isWindingUp)
-	s.hook.set(holdRemoval, isWindingUp && now.MeansToRemove)
 	if len(s.strangers) > 0 {
 		s.watch.DistrustJobLines() // they may be another listener's
 		s.end(exit.Usage, outcome.BadSetup, severalAgents)
@@ -71,6 +67,17 @@ func (s *Script) Assess(now listener.Situation) listener.Assessment {
 	view.MayHaveRemoved = view.Removal == drain.RemovalDone || s.isRemoving() && !s.latest.leftUnasked || s.latest.exit.DidItsJob()
 	view.Ending, view.Log = s.ending, s.latest.log
 	return view
+}
+
+// tellHookOfDrain need not be undone, as a run never goes back to serving.
+func (s *Script) tellHookOfDrain(now listener.Situation) {
+	if !now.IsBusy {
+		s.hook.release()
+	}
+	// A job that waits may need the script's next listener, so the script is then not kept waiting.
+	isWindingUp := !now.AwaitsJob && !s.isReleased.Load()
+	s.hook.set(holdRegistering, isWindingUp)
+	s.hook.set(holdRemoval, isWindingUp && now.MeansToRemove)
 }
 
 func (s *Script) end(code exit.Code, reason outcome.Reason, text string) {
