@@ -54,3 +54,15 @@ func TestALoopRegistersNoNewAgentWhileASlowDrainEnds(t *testing.T) {
 		t.Errorf("a second job was assigned: %+v", second)
 	}
 }
+
+func TestAScriptIsNotKeptWaitingWhileASecondJobNeedsAListener(t *testing.T) {
+	r := withSwitches(t, devops.Switches{IgnoresDisable: true, SecondAssignment: true})
+	r.guard("#!/bin/bash\n" + configure + "./run.sh --once\n" + remove + " || ./run.sh --once")
+	first := r.busy()
+	second := r.Queue(devops.JobSpec{})
+	first.Release()
+	r.finish(second)
+	if calls := r.Calls(devops.AgentProgram, devops.DeleteAgent); len(calls) != 1 {
+		t.Errorf("the script tried to delete the agent %d time(s)", len(calls))
+	}
+}
